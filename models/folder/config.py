@@ -21,6 +21,7 @@ class TextConfig(Pretrained):
     max_tokens: int = Field(96, ge=8)
     cleaning: Literal["everyday", "social", "strict"] = "everyday"
     classes: tuple[Sentiment, Sentiment, Sentiment] | None = None  # only for a ready-made classifier
+    partner: Pretrained | None = None  # a second encoder of the same tokens, whose vectors are joined on
 
 
 class ImageConfig(Pretrained):
@@ -33,6 +34,10 @@ class ImageConfig(Pretrained):
         return ImageSpec(self.size, self.fit)
 
 
+class CaptionerConfig(Pretrained):
+    size: int | None = None
+
+
 class LateConfig(Section):
     arch: Literal["late"] = "late"
     ridge: float = Field(10.0, ge=0)
@@ -40,12 +45,19 @@ class LateConfig(Section):
     clear_words: bool = False  # whether they outrank any picture
 
 
-class FfbtConfig(Section):
-    arch: Literal["ffbt"] = "ffbt"
+class AttentionConfig(Section):
+    """Of a head that attends over a text's tokens and an image's regions."""
+
     width: int = Field(128, ge=1)
     heads: int = Field(8, ge=1)
-    layers: int = Field(1, ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
+    # The regions are the whole image and so many cells a side. Without it, they are the encoder's patches.
+    grid: int | None = Field(None, ge=1)
+
+
+class FfbtConfig(AttentionConfig):
+    arch: Literal["ffbt"] = "ffbt"
+    layers: int = Field(1, ge=1)
     text_share: float = Field(0.5, ge=0, le=1)  # the paper's λ
     modalities: Literal["both", "text", "image"] = "both"
     align: bool = True
@@ -53,13 +65,11 @@ class FfbtConfig(Section):
     contrastive: bool = True
 
 
-class GskaConfig(Section):
+class GskaConfig(AttentionConfig):
     arch: Literal["gska"] = "gska"
-    width: int = Field(128, ge=1)
-    heads: int = Field(8, ge=1)
-    dropout: float = Field(0.1, ge=0, lt=1)
     beta: float = Field(5.0, gt=0)
     captioner: str | None = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    caption_size: int | None = Field(None, ge=32)  # pixels a side that it sees, where not its own number
     alignment: Literal["anchored", "direct", "off"] = "anchored"
     residual: bool = False  # whether the text and the image also reach the fusion past the anchor
     loss: Literal["emo", "contrastive", "cross_entropy"] = "emo"
@@ -92,5 +102,11 @@ class ModelConfig(Section):
         return isinstance(self.head, LateConfig) and self.head.subjects
 
     @property
-    def captioner(self) -> str | None:
-        return self.head.captioner if isinstance(self.head, GskaConfig) else None
+    def grid(self) -> int | None:
+        return self.head.grid if isinstance(self.head, AttentionConfig) else None
+
+    @property
+    def captioner(self) -> CaptionerConfig | None:
+        if isinstance(self.head, GskaConfig) and self.head.captioner:
+            return CaptionerConfig(name=self.head.captioner, size=self.head.caption_size)
+        return None

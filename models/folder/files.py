@@ -41,7 +41,8 @@ def version_of(folder: Path) -> str:
 def part_digest(config: ModelConfig, part: str, weights: Mapping[str, NDArray[Any]]) -> str:
     """Identifies the `text` encoder, `image` encoder or `judge`, whose caches models can share."""
     described = config.model_dump_json(exclude={"name"}) if part == "judge" else repr(getattr(config, part))
-    pooled = "by subject" if part == "text" and config.subjects else config.pooled
+    cells = f"in {config.grid} cells" if part == "image" and config.grid else None
+    pooled = "by subject" if part == "text" and config.subjects else cells or config.pooled
     digest = hashlib.sha256(f"{described} {pooled}".encode())
     for name in sorted(weights):
         if name.startswith(part):

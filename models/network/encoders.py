@@ -1,12 +1,15 @@
 """Pretrained encoders from the hub, behind one shape each."""
 
 import json
+import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torchvision.transforms.v2.functional import normalize_image
 
 from models.folder.config import ImageConfig, Pretrained, TextConfig
@@ -25,9 +28,24 @@ def masked_mean(tokens: Tensor, mask: Tensor) -> Tensor:
     return (tokens * weights).sum(1) / weights.sum(1)
 
 
+def cell_means(patches: Tensor, grid: int) -> Tensor:
+    """A square of patches [B, N, D], after any class tokens, to the mean of each cell [B, grid², D]."""
+    side = math.isqrt(patches.shape[1])
+    square = patches[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+    return F.adaptive_avg_pool2d(square, grid).flatten(2).transpose(1, 2)
+
+
 def _pretrained(auto_class: Any, source: Pretrained, **options: str) -> Any:
-    model = auto_class.from_pretrained(download(source), dtype=torch.float32, **options)
+    model, loaded = auto_class.from_pretrained(
+        download(source), dtype=torch.float32, output_loading_info=True, **options
+    )
+    if any(name.startswith("pooler.") for name in loaded["missing_keys"]):
+        model.pooler = None  # it would be drawn at random, anew at each load
     return model.requires_grad_(False).eval()
+
+
+def vocabulary(source: Pretrained) -> dict[str, int]:
+    return transformers.AutoTokenizer.from_pretrained(download(source)).get_vocab()
 
 
 def text_reader(config: TextConfig) -> TextReader:
@@ -56,16 +74,22 @@ class TextEncoder(nn.Module):
             transformers.AutoModelForSequenceClassification if self.ready_made else transformers.AutoModel
         )
         # On texts this short, plain attention trains several times faster than the fused CPU kernel.
-        self.model = _pretrained(auto_class, config, attn_implementation="eager")
-        if not self.ready_made and hasattr(self.model, "pooler"):
-            self.model.pooler = None  # never read, and random where the checkpoint lacks it
-        self.width = self.model.config.hidden_size
+        load = partial(_pretrained, auto_class, attn_implementation="eager")
+        self.model, self.partner = load(config), config.partner and load(config.partner)
+        for model in self.models:
+            if not self.ready_made and hasattr(model, "pooler"):
+                model.pooler = None  # never read
+        self.width = sum(model.config.hidden_size for model in self.models)
+
+    @property
+    def models(self) -> list[Any]:
+        return list(self.children())
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        output = self.model(input_ids=ids, attention_mask=mask)
+        outputs = [model(input_ids=ids, attention_mask=mask) for model in self.models]
         if self.ready_made:
-            return output.logits.index_select(1, self.order)[:, None]
-        tokens = output.last_hidden_state
+            return outputs[0].logits.index_select(1, self.order)[:, None]
+        tokens = torch.cat([output.last_hidden_state for output in outputs], 2)
         return masked_mean(tokens, mask)[:, None] if self.pooled else tokens
 
 
@@ -75,9 +99,9 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, config: ImageConfig, pooled: bool) -> None:
+    def __init__(self, config: ImageConfig, pooled: bool, grid: int | None = None) -> None:
         super().__init__()
-        self.pooled = pooled
+        self.pooled, self.grid = pooled, grid
         model = _pretrained(transformers.AutoModel, config)
         self.model = getattr(model, "vision_model", model)
         self.convolutional = not hasattr(self.model.config, "patch_size")
@@ -100,9 +124,12 @@ class ImageEncoder(nn.Module):
     def encode(self, pixels: Tensor) -> Tensor:
         values = normalize_image(pixels.permute(0, 3, 1, 2).to(self.mean.dtype), self.mean, self.std)
         output = self.model(values, output_hidden_states=self.convolutional, **self.options)
-        if not self.convolutional:
-            patches = output.last_hidden_state
-            return torch.cat([output.pooler_output, patches.mean(1)], 1)[:, None] if self.pooled else patches
-        if self.pooled:  # the last stage knows objects; the one before keeps colour and texture
-            return torch.cat([stage.mean((2, 3)) for stage in output.hidden_states[-2:]], 1)[:, None]
-        return output.last_hidden_state.flatten(2).transpose(1, 2)
+        patches = output.last_hidden_state
+        if self.convolutional:
+            if self.pooled:  # the last stage knows objects; the one before keeps colour and texture
+                return torch.cat([stage.mean((2, 3)) for stage in output.hidden_states[-2:]], 1)[:, None]
+            patches = patches.flatten(2).transpose(1, 2)
+        whole = patches[:, 0] if output.pooler_output is None else output.pooler_output.flatten(1)
+        if self.pooled:
+            return torch.cat([whole, patches.mean(1)], 1)[:, None]
+        return torch.cat([whole[:, None], cell_means(patches, self.grid)], 1) if self.grid else patches

@@ -10,8 +10,9 @@ import torch
 import transformers
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from models.folder.config import Pretrained
+from models.folder.config import CaptionerConfig
 from models.folder.hub import download
 from models.folder.memo import Memo
 from models.network.device import choose_device, has_bfloat16
@@ -34,18 +35,24 @@ class _PictureEmbedder(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         embeddings = self.vision.embeddings
-        positions = embeddings.position_embedding.weight
+        side = embeddings.num_patches_per_side
+        positions = embeddings.position_embedding.weight.T.unflatten(1, (side, side))[None]
         values = pixels.permute(0, 3, 1, 2).to(positions.dtype) / 127.5 - 1
-        patches = embeddings.patch_embedding(values).flatten(2).transpose(1, 2) + positions
-        return self.connector(self.vision.post_layernorm(self.vision.encoder(patches).last_hidden_state))
+        patches = embeddings.patch_embedding(values)  # [B, D, rows, columns]
+        shape = patches.shape[2:]
+        patches = (patches + F.adaptive_avg_pool2d(positions, shape)).flatten(2).transpose(1, 2)
+        seen = self.vision.post_layernorm(self.vision.encoder(patches).last_hidden_state)
+        # Given fewer vectors than it learned with, the model writes much the same of every picture.
+        seen = F.interpolate(seen.transpose(1, 2).unflatten(2, shape), side, mode="bilinear")
+        return self.connector(seen.flatten(2).transpose(1, 2).contiguous())
 
 
 class Captioner:
     """Cached on disk by the hash of the pixels; the model loads when one is missing. Thread-safe."""
 
-    def __init__(self, name: str, device: str) -> None:
-        self._source, self._device = Pretrained(name=name), choose_device(device)
-        self._memo = Memo(f"{name} {_PROMPT} {_MAX_NEW_TOKENS}")
+    def __init__(self, config: CaptionerConfig, device: str) -> None:
+        self._config, self._device = config, choose_device(device)
+        self._memo = Memo(f"{config.name} {config.size} {_PROMPT} {_MAX_NEW_TOKENS}")
         self._lock = threading.Lock()
 
     def describe(self, pictures: Sequence[Pixels]) -> list[str]:
@@ -55,10 +62,11 @@ class Captioner:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any, Callable[[Pixels], Tensor], ImageSpec]:
-        folder = download(self._source)
+        folder = download(self._config)
         model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32).eval()
-        embedder, spec = _PictureEmbedder(model.model), ImageSpec(model.config.vision_config.image_size)
-        if self._device.type == "cpu":  # seeing is nine tenths of the work, and int8 cuts it to a third
+        embedder = _PictureEmbedder(model.model)
+        spec = ImageSpec(self._config.size or model.config.vision_config.image_size)
+        if self._device.type == "cpu":  # seeing is most of the work, and int8 cuts it to a third
             from models.runtimes.quantise import as_int8
 
             see = as_int8(embedder, calibration.pictures(spec, 8))

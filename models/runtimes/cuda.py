@@ -68,8 +68,9 @@ class Cuda(Reference):
 
     def _fuse_attention(self) -> None:
         """Besides being slower, the library's plain attention copies from the host, which no graph can."""
-        with suppress(ValueError):  # a few architectures have no other
-            self.network.text.model.set_attn_implementation("sdpa")
+        for model in self.network.text.models:
+            with suppress(ValueError):  # a few architectures have no other
+                model.set_attn_implementation("sdpa")
 
     def _record(self, trials: Sequence[Inputs]) -> None:
         """Graphs come from the trials, so there is none that they do not check."""

@@ -60,7 +60,8 @@ class Int8:
         # Convolutions are at their quickest on a fixed shape.
         self._images_a_call = 1 if products_are_slow() else _IMAGES_A_CALL
         self._graphs = {
-            name: Graph(_for_this_processor(name, part), cores, cores) for name, part in parts.items()
+            name: Graph(for_this_processor(name, openvino.Core().read_model(part / GRAPH)), cores, cores)
+            for name, part in parts.items()
         }
         self._no_image = np.zeros((1, 1, 1), np.float32)
         if config.image:
@@ -93,9 +94,8 @@ class Int8:
         return tokens[:, : inputs.mask.shape[1]]
 
 
-def _for_this_processor(name: str, part: Path) -> Any:
+def for_this_processor(name: str, graph: Any) -> Any:
     """The cache holds one form for every processor, so that it can be filled on another."""
-    graph = openvino.Core().read_model(part / GRAPH)
     if name == "text":
         graph = with_lean_lookups(graph)
     if name == "judge" or not products_are_slow():

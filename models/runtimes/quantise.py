@@ -19,7 +19,7 @@ from models.folder.hub import writing_to_cache
 from models.network.network import Network
 from models.pixels import Pixels
 from models.runtimes.compiled import GRAPH, TOKENIZER, part_folders, seal
-from models.runtimes.int8 import Graph
+from models.runtimes.int8 import Graph, for_this_processor
 from models.runtimes.quiet_openvino import openvino
 from models.samples import calibration
 from models.text.inputs import collate
@@ -74,7 +74,8 @@ def _picture_graph(module: nn.Module, pictures: Sequence[Pixels], transformer: b
 
 def as_int8(transformer: nn.Module, pictures: Sequence[Pixels]) -> Callable[[Pixels], Tensor]:
     """A vision Transformer as a function of stacked pictures, on as many threads as PyTorch uses."""
-    graph = Graph(_picture_graph(transformer, pictures, True), streams=1, threads=torch.get_num_threads())
+    source = for_this_processor("image", _picture_graph(transformer, pictures, True))
+    graph = Graph(source, streams=1, threads=torch.get_num_threads())
     return lambda stacked: torch.from_numpy(np.concatenate([graph(picture[None]) for picture in stacked]))
 
 

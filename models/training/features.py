@@ -115,8 +115,8 @@ class FeatureSource:
 
     def _describe(self, images: list[bytes]) -> dict[bytes, str]:
         captions: dict[bytes, str] = {}
-        if name := self._network.config.captioner:
-            describe = Captioner(name, self._device.type).describe
+        if captioner := self._network.config.captioner:
+            describe = Captioner(captioner, self._device.type).describe
             for start in tracked(range(0, len(images), _ENCODING_BATCH), "Captioning"):
                 batch = images[start : start + _ENCODING_BATCH]
                 captions.update(zip(batch, describe(self._decode(batch)), strict=True))

@@ -13,23 +13,32 @@ from torch import Tensor
 from models.folder.config import LateConfig, ModelConfig
 from models.folder.files import WEIGHTS, read_config
 from models.folder.hub import pin
+from models.loading import SHIPPED
 from models.network.device import choose_device
+from models.network.encoders import vocabulary
 from models.network.network import Network
 from models.training.examples import Example, hold_out
 from models.training.fitting import Plan, fit
 from models.training.imitation import imitate, teachers_vectors
 from schemas.errors import UserError
 
-_ROBERTA = {"name": "FacebookAI/roberta-base"}
-_RESNET = {"name": "microsoft/resnet-50", "fit": "crop"}
+# GSKA's paper names no encoders, so it starts from the strongest that we have, adapters included.
+_STRONGEST = SHIPPED / "accurate"
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "late": {
         "text": {"name": "sentence-transformers/all-MiniLM-L6-v2"},
         "head": {"clear_words": True},
         "image": {"name": "facebook/dinov2-small", "size": 112},
     },
-    "ffbt": {"text": _ROBERTA | {"cleaning": "strict"}, "image": _RESNET},
-    "gska": {"text": _ROBERTA | {"cleaning": "social"}, "image": _RESNET},
+    "ffbt": {
+        "text": {"name": "FacebookAI/roberta-base", "cleaning": "strict"},
+        "image": {"name": "microsoft/resnet-50", "fit": "crop"},
+    },
+    "gska": {
+        "text": read_config(_STRONGEST).text.model_dump(exclude={"partner"}),
+        "head": {"grid": 3, "caption_size": 256},
+        **read_config(_STRONGEST).model_dump(include={"image"}),
+    },
 }
 
 
@@ -48,17 +57,18 @@ class Recipe:
         """`validation_share` of the examples is held out, and joins `validation`."""
         examples, held = hold_out(examples, self.validation_share)
         config = _with_subjects(self.config) if any(example.subject for example in examples) else self.config
-        network = (
-            self._imitating(self.imitate, config, examples, checkpoint) if self.imitate else self._new(config)
-        )
+        if self.imitate:
+            network = self._imitating(self.imitate, config, examples, checkpoint)
+        else:
+            network = self.untrained(config)
         fit(network, examples, [*validation, *held], self.plan, checkpoint)
         return network
 
-    def _new(self, config: ModelConfig) -> Network:
+    def untrained(self, config: ModelConfig) -> Network:
         torch.manual_seed(self.plan.seed)
         network = Network(config)
-        if self.start:
-            network.adopt(_inherited(self.start, network))
+        if start := self.start or (_STRONGEST if config.head.arch == "gska" else None):
+            network.adopt(_inherited(start, network))
         return network
 
     def _imitating(
@@ -68,7 +78,7 @@ class Recipe:
         vectors = teachers_vectors(teacher, config, images, choose_device(self.plan.device))
         assert config.image
         projected = config.image.model_copy(update={"width": vectors.shape[1]})
-        network = self._new(config.model_copy(update={"image": projected}))
+        network = self.untrained(config.model_copy(update={"image": projected}))
         file = checkpoint.with_stem("imitation") if checkpoint else None
         imitate(network, images, vectors, self.imitation_epochs, file)
         return network
@@ -84,18 +94,21 @@ def _with_subjects(config: ModelConfig) -> ModelConfig:
 
 
 def _inherited(start: Path, network: Network) -> dict[str, Tensor]:
-    """The weights of `start`, less those learned with an encoder that has been exchanged for another."""
-    before, weights = read_config(start), load_file(start / WEIGHTS)
-    same = {
-        side
-        for side in ("text", "image")
-        if len({getattr(getattr(config, side), "name", None) for config in (before, network.config)}) == 1
-    }
-    if len(same) == 2:
+    """The weights of `start`, less those learned with a part that has been exchanged for another."""
+    before, after, weights = _parts(read_config(start)), _parts(network.config), load_file(start / WEIGHTS)
+    same = tuple(part for part in before if before[part] == after[part])
+    if before == after:
         return weights
-    text_only = set(network.judge.head.text_only_parameters() if "text" in same else ())
+    reads_alike = "text.model" in same and "text.partner" in same
+    text_only = set(network.judge.head.text_only_parameters() if reads_alike else ())
     heads = {name for name, parameter in network.named_parameters() if parameter in text_only}
-    return {name: t for name, t in weights.items() if name.partition(".")[0] in same or name in heads}
+    return {name: t for name, t in weights.items() if name.startswith(same) or name in heads}
+
+
+def _parts(config: ModelConfig) -> dict[str, str | None]:
+    """The encoders, by how the names of their weights begin, and the architecture."""
+    encoders = {"text.model": config.text, "text.partner": config.text.partner, "image": config.image}
+    return {part: encoder and encoder.name for part, encoder in encoders.items()} | {"arch": config.head.arch}
 
 
 def configure(name: str, arch: str | None, start: Path | None, changes: Sequence[str]) -> ModelConfig:
@@ -107,6 +120,9 @@ def configure(name: str, arch: str | None, start: Path | None, changes: Sequence
     else:
         arch = arch or "late"
         fields = _DEFAULTS[arch] | {"head": _DEFAULTS[arch].get("head", {}) | {"arch": arch}}
+    if any(change.startswith("text.name=") for change in changes):  # these came with the encoder that goes
+        fields.pop("languages", None)
+        fields["text"] = fields["text"] | {"partner": None}
     for change in changes:
         path, equals, value = change.partition("=")
         if not equals:
@@ -118,10 +134,23 @@ def configure(name: str, arch: str | None, start: Path | None, changes: Sequence
         if field == "name":
             place["revision"] = None
             place.pop("width", None)
-        place[field] = value.split(",") if field == "languages" else None if value == "none" else value
+        place[field] = _setting(field, value)
     try:
         config = ModelConfig.model_validate(fields | {"name": name})
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise UserError(f"--set: {'; '.join(faults)}. docs/training.md lists the names.") from None
-    return config.model_copy(update={"text": pin(config.text), "image": config.image and pin(config.image)})
+    text = pin(config.text)
+    if text.partner:
+        if vocabulary(text.partner) != vocabulary(text):
+            raise UserError(f"text.partner: {text.partner.name} does not use the tokens of {text.name}.")
+        text = text.model_copy(update={"partner": pin(text.partner)})
+    return config.model_copy(update={"text": text, "image": config.image and pin(config.image)})
+
+
+def _setting(field: str, value: str) -> object:
+    if field == "languages":
+        return value.split(",")
+    if value == "none":
+        return None
+    return {"name": value} if field == "partner" else value

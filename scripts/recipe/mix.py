@@ -38,7 +38,7 @@ _RENAMED, _ADDRESSED = 0.2, 0.15  # shares of the texts
 class Mix:
     seed: int
     scale: float = 1.0  # of the large sets
-    umsab_repeats: int = 2
+    balanced: bool = False  # whether a class that runs short is read twice
     first_hindi_row: int = 0  # in our copy, the labels of the first 920 do not match their texts
     # How often each file of written posts is read, with other names each time.
     written: tuple[tuple[str, int], ...] = (("service", 3), ("everyday", 3), ("brands", 3))
@@ -100,11 +100,14 @@ def _posts(data: Path, mix: Mix, dice: random.Random) -> Iterator[Row]:
     posts = [
         row for code in UMSAB for row in _read(data / f"languages/{code}.train.jsonl")[first.get(code, 0) :]
     ]
-    posts *= mix.umsab_repeats
+    posts *= 2
     for name, count in _CLASS_ROWS.items():
         rows = _read(data / f"{name}.jsonl")
         for label in SENTIMENTS:
-            posts += _some([row for row in rows if row.label == label], count * mix.scale, dice)
+            alike = [row for row in rows if row.label == label]
+            posts += _some(alike, count * mix.scale, dice)
+            if mix.balanced:
+                posts += _some(alike, max(0, count * mix.scale - len(alike)), dice)
     for post in posts:
         yield from map(_row, topics.get(post.text, ()))
         if post.text.startswith("@user") and post.text not in topics:
