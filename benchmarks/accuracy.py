@@ -152,7 +152,8 @@ def main(
         print(f"| {name} | {value} |", flush=True)
     if folds := recorded().get(model):
         accuracy = f"{folds['accuracy']} ({folds['accuracy_interval']})"
-        print(f"| MVSA, accuracy on {folds['rows']:,} rows | {accuracy} |")
+        how = "in PyTorch" if folds["runtime"] == "reference" else "as served"
+        print(f"| MVSA, accuracy on {folds['rows']:,} rows, {how} | {accuracy} |")
 
 
 if __name__ == "__main__":

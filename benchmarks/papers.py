@@ -7,7 +7,6 @@ Scores are kept in accuracy.json, and a row that is there already is not run aga
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -26,8 +25,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.recorded import record, recorded
 from models.evaluation.metrics import Scores
-from models.folder.config import ModelConfig
 from models.folder.hub import cache_folder
+from models.loading import locate
 from models.network.device import choose_device
 from models.network.encoders import masked_mean
 from models.network.network import Network
@@ -35,29 +34,40 @@ from models.training.examples import Example, hold_out
 from models.training.features import FeatureSource
 from models.training.fitting import Plan, fit, predict
 from models.training.folds import Trial, cross_validate
-from models.training.recipe import configure
+from models.training.recipe import Recipe, configure
 from worker.labels.examples import read_examples
 from worker.settings import Settings
 
+_PLAIN_GSKA = "head.residual=false head.side_loss=0 head.warm_up=0 head.beta=5 head.width=128 head.heads=8"
+# Changes to each head, on `accurate`'s MPNet and SigLIP2.
 ABLATIONS = {
-    "ffbt-frozen": [],
-    "ffbt-text-only": ["head.modalities=text"],
-    "ffbt-image-only": ["head.modalities=image"],
-    "ffbt-no-alignment": ["head.align=false"],
-    "ffbt-concatenation": ["head.fusion=concat"],
-    "ffbt-addition": ["head.fusion=add"],
-    "ffbt-no-contrastive-loss": ["head.contrastive=false"],
-    "ffbt-lambda-0.3": ["head.text_share=0.3"],
-    "ffbt-lambda-0.7": ["head.text_share=0.7"],
-    "ffbt-4-heads": ["head.heads=4"],
-    "ffbt-16-heads": ["head.heads=16"],
-    "ffbt-bert": ["text.name=google-bert/bert-base-uncased"],
-    "gska-frozen": [],
-    "gska-no-co-attention": ["head.alignment=off"],
-    "gska-direct-alignment": ["head.alignment=direct"],
-    "gska-contrastive-loss": ["head.loss=contrastive"],
-    "gska-cross-entropy": ["head.loss=cross_entropy"],
-    "gska-no-caption": ["head.captioner=none"],
+    "ffbt": "",
+    "ffbt-text-only": "head.modalities=text",
+    "ffbt-image-only": "head.modalities=image",
+    "ffbt-no-alignment": "head.align=false",
+    "ffbt-concatenation": "head.fusion=concat",
+    "ffbt-addition": "head.fusion=add",
+    "ffbt-no-contrastive-loss": "head.contrastive=false",
+    "ffbt-lambda-0.3": "head.text_share=0.3",
+    "ffbt-lambda-0.7": "head.text_share=0.7",
+    "ffbt-4-heads": "head.heads=4",
+    "ffbt-16-heads": "head.heads=16",
+    "gska": "",
+    "gska-no-co-attention": "head.alignment=off",
+    "gska-no-caption": "head.captioner=none",
+    "gska-direct-alignment": "head.alignment=direct",
+    "gska-contrastive-loss": "head.loss=contrastive",
+    "gska-cross-entropy": "head.loss=cross_entropy",
+    "gska-no-side-loss": "head.side_loss=0",
+    "gska-plain": _PLAIN_GSKA,
+}
+# Changes to each architecture's defaults, for the encoders that FFBT's paper names.
+ON_RESNET = {
+    "ffbt-roberta": "",
+    "ffbt-roberta-tuned": "",
+    "ffbt-bert": "text.name=google-bert/bert-base-uncased",
+    "gska-roberta": "text.name=FacebookAI/roberta-base text.cleaning=social text.max_tokens=96 "
+    f"image.name=microsoft/resnet-50 image.fit=crop head.grid=none head.caption_size=none {_PLAIN_GSKA}",
 }
 BASELINES: dict[str, Callable[[], ClassifierMixin]] = {
     "logistic": lambda: LogisticRegression(C=0.002, max_iter=300),
@@ -68,48 +78,47 @@ BASELINES: dict[str, Callable[[], ClassifierMixin]] = {
     "decision-tree": lambda: DecisionTreeClassifier(max_depth=6, min_samples_leaf=10, random_state=0),
 }
 FROZEN = Plan(epochs=3)
-TUNED = {
-    "ffbt": Plan(
-        text_tuning="full", image_tuning="full", epochs=2, batch_size=16, encoder_learning_rate=5e-6
-    ),
-    "gska": Plan(text_tuning="full", image_tuning="full", epochs=2, encoder_learning_rate=1e-5),
-}
+TUNED = Plan(text_tuning="full", image_tuning="full", epochs=2, batch_size=16, encoder_learning_rate=5e-6)
+
+
+def recipe_of(row: str) -> Recipe:
+    arch = row.partition("-")[0]
+    if row in ON_RESNET:
+        config = configure(row, arch, None, ON_RESNET[row].split())
+        return Recipe(config=config, plan=TUNED if row.endswith("tuned") else FROZEN)
+    start = locate("accurate")
+    config = configure(row, arch, start, ["text.partner=none", "head.grid=3", *ABLATIONS[row].split()])
+    return Recipe(config=config, plan=FROZEN, start=start)
 
 
 class Study:
     def __init__(self, examples: list[Example]) -> None:
         self.examples = examples
         self.device = choose_device("auto")
-        self._source = lru_cache(1)(self._encode)
 
     def run(self, row: str) -> Scores:
         if row in BASELINES:
             return cross_validate(self.examples, self._baseline(BASELINES[row]))
-        config = configure(row, row.partition("-")[0], None, ABLATIONS.get(row, []))
-        if row in TUNED:
-            return cross_validate(self.examples, self._network(config, TUNED[row], None), [0])
-        return cross_validate(self.examples, self._network(config, FROZEN, self._features(config)))
+        recipe = recipe_of(row)
+        return cross_validate(self.examples, self._trial(recipe), [0] if recipe.plan is TUNED else [])
 
-    def _features(self, config: ModelConfig) -> FeatureSource:
-        head = type(config.head)(**config.head.model_dump(include={"captioner"}))
-        return self._source(config.model_copy(update={"name": "encoders", "head": head}))
+    def _trial(self, recipe: Recipe) -> Trial:
+        network = recipe.untrained(recipe.config).to(self.device)
+        untrained = network.own_weights()
+        source = None if recipe.plan is TUNED else FeatureSource(network, self.examples, self.device)
 
-    def _encode(self, config: ModelConfig) -> FeatureSource:
-        return FeatureSource(Network(config).to(self.device), self.examples, self.device)
-
-    def _network(self, config: ModelConfig, plan: Plan, source: FeatureSource | None) -> Trial:
-        def trial(fold: int, learned: list[Example], judged: list[Example]) -> list[list[float]]:
-            torch.manual_seed(fold)
-            network = Network(config)
-            checkpoint = cache_folder("papers") / f"{config.name}-{fold}.pt"
-            fit(network, *hold_out(learned, 0.1), plan, checkpoint, source)
+        def trial(_: int, learned: list[Example], judged: list[Example]) -> list[list[float]]:
+            network.adopt(untrained)
+            checkpoint = None if source else cache_folder("papers") / f"{recipe.config.name}.pt"
+            fit(network, *hold_out(learned, recipe.validation_share), recipe.plan, checkpoint, source)
             return predict(network, judged, source=source).tolist()
 
         return trial
 
     def _baseline(self, make: Callable[[], ClassifierMixin]) -> Trial:
-        """On FFBT's frozen features, pooled and joined."""
-        source = self._features(configure("baseline", "ffbt", None, []))
+        """On RoBERTa's and ResNet-50's frozen features, pooled and joined."""
+        network = Network(recipe_of("ffbt-roberta").config).to(self.device)
+        source = FeatureSource(network, self.examples, self.device)
 
         def vectors(examples: list[Example]) -> np.ndarray:
             batches = (source(examples[start : start + 64]) for start in range(0, len(examples), 64))
@@ -125,9 +134,9 @@ class Study:
 
 def main(mvsa: Path, rows: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     study = Study(read_examples([mvsa / "train.jsonl", mvsa / "dev.jsonl"], Settings.read()))
-    for row in rows or [*BASELINES, *ABLATIONS, *TUNED]:
+    for row in rows or [*BASELINES, *ABLATIONS, *ON_RESNET]:
         if row not in recorded():
-            record(row, asdict(study.run(row)))
+            record(row, asdict(study.run(row)), "reference")
         print(row, recorded()[row], flush=True)
 
 

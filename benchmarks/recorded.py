@@ -7,6 +7,7 @@ from typing import Any
 from filelock import FileLock
 
 from models.folder.hub import cache_folder
+from models.loading import Runtime
 
 RESULTS = Path(__file__).with_name("accuracy.json")
 
@@ -15,9 +16,10 @@ def recorded() -> dict[str, dict[str, Any]]:
     return json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
 
 
-def record(row: str, scores: dict[str, Any]) -> None:
+def record(row: str, scores: dict[str, Any], runtime: Runtime) -> None:
     """`scores` as `train --folds --json` prints them."""
-    figures = {"rows": scores["rows"], "calibration_error": round(scores["calibration_error"], 3)}
+    figures = {"rows": scores["rows"], "runtime": runtime}
+    figures["calibration_error"] = round(scores["calibration_error"], 3)
     for name in ("accuracy", "weighted_f1"):
         score = scores[name]
         figures |= {

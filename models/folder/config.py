@@ -74,6 +74,7 @@ class GskaConfig(AttentionConfig):
     residual: bool = False  # whether the text and the image also reach the fusion past the anchor
     loss: Literal["emo", "contrastive", "cross_entropy"] = "emo"
     warm_up: float = Field(0.0, ge=0, le=1)  # the share of training that uses cross-entropy first
+    side_loss: float = Field(0.0, ge=0)  # how much the model learns from each modality's own label
 
 
 class ReadyMadeConfig(Section):

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from models.evaluation.metrics import Scores, score
-from models.loading import load_classifier
+from models.loading import Runtime, load_classifier
 from models.progress import console
-from models.training.examples import Distribution, Example
+from models.training.examples import Example
+from models.training.fitting import predict
 from models.training.recipe import Recipe
 from models.training.teaching import served_answers
 from schemas.errors import UserError
@@ -36,13 +37,20 @@ def cross_validate(examples: Sequence[Example], trial: Trial, folds: Sequence[in
     return score(labels, probabilities)
 
 
-def served_trial(recipe: Recipe, validation: Sequence[Example], out: Path) -> Trial:
-    """Each fold's model is written under `out`, and judged on the runtime that would serve it."""
+def recipe_trial(recipe: Recipe, validation: Sequence[Example], out: Path, runtime: Runtime) -> Trial:
+    """Each fold's model is written under `out`, and judged on the runtime that would serve it.
 
-    def trial(fold: int, learned: list[Example], judged: list[Example]) -> list[Distribution]:
+    `reference` judges it as it was trained, which is quick where its features are in the cache.
+    """
+
+    def trial(fold: int, learned: list[Example], judged: list[Example]) -> Sequence[Sequence[float]]:
         console.print(f"Fold {fold}")
         folder = out / f"fold-{fold}"
-        recipe.train(learned, validation, folder / "checkpoint.pt").save(folder)
+        network = recipe.train(learned, validation, folder / "checkpoint.pt")
+        network.save(folder)
+        if runtime == "reference":
+            return predict(network, judged, recipe.plan.device).tolist()
+        del network  # so that it does not share the memory with its served form
         return served_answers(load_classifier(folder, device=recipe.plan.device), judged)
 
     return trial

@@ -36,7 +36,16 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "gska": {
         "text": read_config(_STRONGEST).text.model_dump(exclude={"partner"}),
-        "head": {"grid": 3, "caption_size": 256},
+        "head": {
+            "width": 64,
+            "heads": 4,
+            "grid": 3,
+            "caption_size": 224,
+            "residual": True,
+            "side_loss": 3,
+            "warm_up": 0.5,
+            "beta": 2,
+        },
         **read_config(_STRONGEST).model_dump(include={"image"}),
     },
 }

@@ -72,7 +72,13 @@ def test_the_papers_models_learn_and_are_served_by_the_tuned_runtime(recipe, arc
         *(("gska", change) for change in ("alignment=off", "alignment=direct", "captioner=none")),
         *(
             ("gska", change)
-            for change in ("loss=contrastive", "loss=cross_entropy", "residual=true", "warm_up=0.5")
+            for change in (
+                "loss=contrastive",
+                "loss=cross_entropy",
+                "residual=false",
+                "warm_up=0",
+                "side_loss=0",
+            )
         ),
     ],
 )
@@ -81,11 +87,12 @@ def test_every_ablation_learns(recipe, arch, change, tmp_path):
     assert served_accuracy(recipe(arch, *changes, f"head.{change}").train(EXAMPLES), tmp_path) > 0.75
 
 
-def test_gska_does_not_give_every_post_the_commonest_label(recipe):
+@pytest.mark.parametrize("reading", [(), ("head.residual=false", "head.warm_up=0", "head.beta=5")])
+def test_gska_does_not_give_every_post_the_commonest_label(recipe, reading):
     dice, filler = random.Random(0), "the day " * 12
     labels = dice.choices(SENTIMENTS, [1, 1, 8], k=300)
     rows = [Example(text=filler + WORDS[label], target=certain(label)) for label in labels]
-    network = replace(recipe("gska", "head.captioner=none"), validation_share=0).train(rows)
+    network = replace(recipe("gska", "head.captioner=none", *reading), validation_share=0).train(rows)
     rare = [row for row in rows if row.label != 2]
     assert (predict(network, rare, "cpu").argmax(1) != 2).all()
 
@@ -222,7 +229,12 @@ def test_train_then_evaluate_with_a_report(labelled_file, tiny_model, tmp_path):
     assert scores["accuracy"]["value"] > 85
     with Image.open(report) as chart:
         assert chart.width > 1000
-    assert json.loads(run(train, labelled_file, *options, "--folds=1", "--json"))["rows"] == 60
+    served, reference = (
+        json.loads(run(train, labelled_file, *options, "--folds=1", "--json", f"--runtime={runtime}"))
+        for runtime in ("auto", "reference")
+    )
+    assert served["rows"] == reference["rows"] == 60
+    assert served["accuracy"]["value"] == pytest.approx(reference["accuracy"]["value"], abs=5)
 
 
 def test_bad_rows_are_reported_by_line_before_any_training(labelled_file, tmp_path):

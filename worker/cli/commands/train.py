@@ -65,6 +65,10 @@ def train(
         str | None,
         typer.Option(metavar="all|0,1", help="Cross-validate on the `fold` column, and print pooled scores."),
     ] = None,
+    runtime: Annotated[
+        Literal["auto", "reference"],
+        typer.Option(help="Judges the folds. reference is PyTorch, on the cached features."),
+    ] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print those scores as JSON.")] = False,
     seed: int = 0,
     numbering: Annotated[str | None, typer.Option(help="What 0,1,2 mean: negative,neutral,positive.")] = None,
@@ -74,7 +78,7 @@ def train(
     from models.loading import load_classifier, locate
     from models.progress import console
     from models.training.fitting import Plan
-    from models.training.folds import cross_validate, served_trial
+    from models.training.folds import cross_validate, recipe_trial
     from models.training.recipe import Recipe, configure
     from models.training.teaching import distilled
     from worker.cli.scores import print_scores
@@ -122,7 +126,8 @@ def train(
     )
     if folds:
         chosen = [int(fold) for fold in re.findall(r"\d+", folds)]
-        print_scores(cross_validate(examples, served_trial(recipe, held, out), chosen), config.name, as_json)
+        trial = recipe_trial(recipe, held, out, runtime)
+        print_scores(cross_validate(examples, trial, chosen), config.name, as_json)
         return
     learned = learned_from((example.text for example in examples), folder)
     recipe.train(examples, held, out / "checkpoint.pt").save(out)
