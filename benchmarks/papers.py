@@ -38,7 +38,10 @@ from models.training.recipe import Recipe, configure
 from worker.labels.examples import read_examples
 from worker.settings import Settings
 
-_PLAIN_GSKA = "head.residual=false head.side_loss=0 head.warm_up=0 head.beta=5 head.width=128 head.heads=8"
+_PLAIN_GSKA = (
+    "head.residual=false head.side_loss=0 head.warm_up=0 head.beta=5 "
+    "head.width=128 head.heads=8 head.dropout=0.1"
+)
 # Changes to each head, on `accurate`'s MPNet and SigLIP2.
 ABLATIONS = {
     "ffbt": "",
