@@ -42,7 +42,7 @@ _PLAIN_GSKA = (
     "head.residual=false head.side_loss=0 head.warm_up=0 head.beta=5 "
     "head.width=128 head.heads=8 head.dropout=0.1"
 )
-# Changes to each head, on `accurate`'s MPNet and SigLIP2.
+# Changes to each head, on `accurate`'s encoders.
 ABLATIONS = {
     "ffbt": "",
     "ffbt-text-only": "head.modalities=text",
@@ -90,7 +90,7 @@ def recipe_of(row: str) -> Recipe:
         config = configure(row, arch, None, ON_RESNET[row].split())
         return Recipe(config=config, plan=TUNED if row.endswith("tuned") else FROZEN)
     start = locate("accurate")
-    config = configure(row, arch, start, ["text.partner=none", "head.grid=3", *ABLATIONS[row].split()])
+    config = configure(row, arch, start, ["head.grid=3", *ABLATIONS[row].split()])
     return Recipe(config=config, plan=FROZEN, start=start)
 
 

@@ -1,12 +1,11 @@
 """Model folders with the shipped models' shapes and random weights, made with no network."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from harness.tiny import write_image_processing
-from models.folder.config import Pretrained
 from models.folder.files import read_config
 from models.loading import SHIPPED
 from models.samples.written import filled, templates
@@ -37,22 +36,16 @@ def build_random_model(parent: Path, name: str) -> Path:
 
     torch.manual_seed(0)
     text, image = parent / f"{name}-text", parent / f"{name}-image"
-
-    def build(folder: Path, kind: str, shape: Mapping[str, int]) -> Pretrained:
+    for folder, (kind, shape) in zip((text, image), _SHAPES[name], strict=True):
         config = transformers.AutoConfig.for_model(kind, **shape)
         transformers.AutoModel.from_config(config).save_pretrained(folder)
-        return Pretrained(name=str(folder))
-
-    shipped = read_config(SHIPPED / name)
-    words, pictures = _SHAPES[name]
-    partner = shipped.text.partner and build(parent / f"{name}-partner", "bert", _MINI_LM)
-    assert shipped.image
-    encoders = {
-        "text": shipped.text.model_copy(update=build(text, *words).model_dump() | {"partner": partner}),
-        "image": shipped.image.model_copy(update=build(image, *pictures).model_dump()),
-    }
     _build_tokenizer(text)
     write_image_processing(image)
+    shipped = read_config(SHIPPED / name)
+    encoders = {
+        side: getattr(shipped, side).model_copy(update={"name": str(folder), "revision": None})
+        for side, folder in (("text", text), ("image", image))
+    }
     network = Network(shipped.model_copy(update=encoders))
     for parameter in network.judge.parameters():
         torch.nn.init.normal_(parameter, std=0.05)

@@ -21,7 +21,6 @@ class TextConfig(Pretrained):
     max_tokens: int = Field(96, ge=8)
     cleaning: Literal["everyday", "social", "strict"] = "everyday"
     classes: tuple[Sentiment, Sentiment, Sentiment] | None = None  # only for a ready-made classifier
-    partner: Pretrained | None = None  # a second encoder of the same tokens, whose vectors are joined on
 
 
 class ImageConfig(Pretrained):

@@ -2,7 +2,6 @@
 
 import json
 import math
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +43,6 @@ def _pretrained(auto_class: Any, source: Pretrained, **options: str) -> Any:
     return model.requires_grad_(False).eval()
 
 
-def vocabulary(source: Pretrained) -> dict[str, int]:
-    return transformers.AutoTokenizer.from_pretrained(download(source)).get_vocab()
-
-
 def text_reader(config: TextConfig) -> TextReader:
     wrapped = transformers.AutoTokenizer.from_pretrained(download(config))
     tokenizer = wrapped.backend_tokenizer
@@ -74,22 +69,16 @@ class TextEncoder(nn.Module):
             transformers.AutoModelForSequenceClassification if self.ready_made else transformers.AutoModel
         )
         # On texts this short, plain attention trains several times faster than the fused CPU kernel.
-        load = partial(_pretrained, auto_class, attn_implementation="eager")
-        self.model, self.partner = load(config), config.partner and load(config.partner)
-        for model in self.models:
-            if not self.ready_made and hasattr(model, "pooler"):
-                model.pooler = None  # never read
-        self.width = sum(model.config.hidden_size for model in self.models)
-
-    @property
-    def models(self) -> list[Any]:
-        return list(self.children())
+        self.model = _pretrained(auto_class, config, attn_implementation="eager")
+        if not self.ready_made and hasattr(self.model, "pooler"):
+            self.model.pooler = None  # never read
+        self.width = self.model.config.hidden_size
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        outputs = [model(input_ids=ids, attention_mask=mask) for model in self.models]
+        output = self.model(input_ids=ids, attention_mask=mask)
         if self.ready_made:
-            return outputs[0].logits.index_select(1, self.order)[:, None]
-        tokens = torch.cat([output.last_hidden_state for output in outputs], 2)
+            return output.logits.index_select(1, self.order)[:, None]
+        tokens = output.last_hidden_state
         return masked_mean(tokens, mask)[:, None] if self.pooled else tokens
 
 

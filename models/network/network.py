@@ -84,18 +84,12 @@ class Network(nn.Module):
             raise UserError(f"The weights in {folder} do not fit its model.json (first: {min(misfits)}).")
         return network
 
-    def _pretrained(self) -> dict[str, nn.Module]:
-        """By the name under which each one's weights are stored."""
-        models = {"text.model": self.text.model, "text.partner": self.text.partner}
-        models["image.model"] = self.image and self.image.model
-        return {place: model for place, model in models.items() if model}
-
     def adopt(self, weights: dict[str, Tensor]) -> set[str]:
         """Take over every tensor that fits, and return the names of the others."""
-        for place, model in self._pretrained().items():
-            found = (re.fullmatch(rf"{place}\.(.*)\.lora_A\..*", name) for name in weights)
-            if ranks := {match[1]: len(weights[match[0]]) for match in found if match}:
-                _add_lora(model, max(ranks.values()), ranks.__contains__)
+        for side, encoder in (("text", self.text), ("image", self.image)):
+            found = (re.fullmatch(rf"{side}\.model\.(.*)\.lora_A\..*", name) for name in weights)
+            if encoder and (ranks := {match[1]: len(weights[match[0]]) for match in found if match}):
+                _add_lora(encoder, max(ranks.values()), ranks.__contains__)
         shapes = {name: tensor.shape for name, tensor in self.state_dict().items()}
         fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
         self.load_state_dict(fitting, strict=False)
@@ -122,12 +116,11 @@ class Network(nn.Module):
         def adapted(name: str) -> bool:
             return (int(layer[1]) if (layer := _LAYER.search(name)) else 0) >= frozen_layers
 
-        for place, model in self._pretrained().items():
-            if (text if place.startswith("text") else image) == "lora":
-                _add_lora(model, rank, adapted)
         for encoder, tuning in ((self.text, text), (self.image, image)):
             if encoder is None:
                 continue
+            if tuning == "lora":
+                _add_lora(encoder, rank, adapted)
             for name, parameter in encoder.named_parameters():
                 full = tuning == "full" and "word_embeddings" not in name
                 parameter.requires_grad_(full or (tuning == "lora" and "lora_" in name))
@@ -171,10 +164,10 @@ class Network(nn.Module):
         return Features(*inputs.by_pair(tokens.float(), regions.float(), convert))
 
 
-def _add_lora(model: nn.Module, rank: int, adapted: Callable[[str], bool]) -> None:
+def _add_lora(encoder: TextEncoder | ImageEncoder, rank: int, adapted: Callable[[str], bool]) -> None:
     from peft import LoraConfig, inject_adapter_in_model
 
-    layers = dict(model.named_modules())
+    layers = dict(encoder.model.named_modules())
     if any("lora_" in name for name in layers):
         return
     # nn.MultiheadAttention reads its projection's weight directly, so an adapter there would do nothing.
@@ -184,7 +177,7 @@ def _add_lora(model: nn.Module, rank: int, adapted: Callable[[str], bool]) -> No
     if not names:
         raise UserError("The encoder has no layer left to tune: freeze fewer.")
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=names)
-    inject_adapter_in_model(config, model)
-    for layer in model.requires_grad_(False).eval().modules():
+    inject_adapter_in_model(config, encoder.model)
+    for layer in encoder.requires_grad_(False).eval().modules():
         if hasattr(layer, "lora_A"):
             layer.cast_input_dtype_enabled = False  # type: ignore[assignment]  # autocast does it, with no copy

@@ -68,9 +68,8 @@ class Cuda(Reference):
 
     def _fuse_attention(self) -> None:
         """Besides being slower, the library's plain attention copies from the host, which no graph can."""
-        for model in self.network.text.models:
-            with suppress(ValueError):  # a few architectures have no other
-                model.set_attn_implementation("sdpa")
+        with suppress(ValueError):  # a few architectures have no other
+            self.network.text.model.set_attn_implementation("sdpa")
 
     def _record(self, trials: Sequence[Inputs]) -> None:
         """Graphs come from the trials, so there is none that they do not check."""

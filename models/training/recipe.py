@@ -15,7 +15,6 @@ from models.folder.files import WEIGHTS, read_config
 from models.folder.hub import pin
 from models.loading import SHIPPED
 from models.network.device import choose_device
-from models.network.encoders import vocabulary
 from models.network.network import Network
 from models.training.examples import Example, hold_out
 from models.training.fitting import Plan, fit
@@ -35,7 +34,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "image": {"name": "microsoft/resnet-50", "fit": "crop"},
     },
     "gska": {
-        "text": read_config(_STRONGEST).text.model_dump(exclude={"partner"}),
+        **read_config(_STRONGEST).model_dump(include={"text", "image"}),
         "head": {
             "width": 64,
             "heads": 4,
@@ -47,7 +46,6 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
             "warm_up": 0.5,
             "beta": 2,
         },
-        **read_config(_STRONGEST).model_dump(include={"image"}),
     },
 }
 
@@ -109,16 +107,13 @@ def _inherited(start: Path, network: Network) -> dict[str, Tensor]:
     same = tuple(part for part in before if before[part] == after[part])
     if before == after:
         return weights
-    reads_alike = "text.model" in same and "text.partner" in same
-    text_only = set(network.judge.head.text_only_parameters() if reads_alike else ())
+    text_only = set(network.judge.head.text_only_parameters() if "text" in same else ())
     heads = {name for name, parameter in network.named_parameters() if parameter in text_only}
     return {name: t for name, t in weights.items() if name.startswith(same) or name in heads}
 
 
 def _parts(config: ModelConfig) -> dict[str, str | None]:
-    """The encoders, by how the names of their weights begin, and the architecture."""
-    encoders = {"text.model": config.text, "text.partner": config.text.partner, "image": config.image}
-    return {part: encoder and encoder.name for part, encoder in encoders.items()} | {"arch": config.head.arch}
+    return {"text": config.text.name, "image": config.image and config.image.name, "arch": config.head.arch}
 
 
 def configure(name: str, arch: str | None, start: Path | None, changes: Sequence[str]) -> ModelConfig:
@@ -130,9 +125,8 @@ def configure(name: str, arch: str | None, start: Path | None, changes: Sequence
     else:
         arch = arch or "late"
         fields = _DEFAULTS[arch] | {"head": _DEFAULTS[arch].get("head", {}) | {"arch": arch}}
-    if any(change.startswith("text.name=") for change in changes):  # these came with the encoder that goes
+    if any(change.startswith("text.name=") for change in changes):  # they came with the encoder that goes
         fields.pop("languages", None)
-        fields["text"] = fields["text"] | {"partner": None}
     for change in changes:
         path, equals, value = change.partition("=")
         if not equals:
@@ -144,23 +138,10 @@ def configure(name: str, arch: str | None, start: Path | None, changes: Sequence
         if field == "name":
             place["revision"] = None
             place.pop("width", None)
-        place[field] = _setting(field, value)
+        place[field] = value.split(",") if field == "languages" else None if value == "none" else value
     try:
         config = ModelConfig.model_validate(fields | {"name": name})
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise UserError(f"--set: {'; '.join(faults)}. docs/training.md lists the names.") from None
-    text = pin(config.text)
-    if text.partner:
-        if vocabulary(text.partner) != vocabulary(text):
-            raise UserError(f"text.partner: {text.partner.name} does not use the tokens of {text.name}.")
-        text = text.model_copy(update={"partner": pin(text.partner)})
-    return config.model_copy(update={"text": text, "image": config.image and pin(config.image)})
-
-
-def _setting(field: str, value: str) -> object:
-    if field == "languages":
-        return value.split(",")
-    if value == "none":
-        return None
-    return {"name": value} if field == "partner" else value
+    return config.model_copy(update={"text": pin(config.text), "image": config.image and pin(config.image)})

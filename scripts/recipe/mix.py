@@ -38,6 +38,7 @@ _RENAMED, _ADDRESSED = 0.2, 0.15  # shares of the texts
 class Mix:
     seed: int
     scale: float = 1.0  # of the large sets
+    umsab_repeats: int = 2
     balanced: bool = False  # whether a class that runs short is read twice
     first_hindi_row: int = 0  # in our copy, the labels of the first 920 do not match their texts
     # How often each file of written posts is read, with other names each time.
@@ -100,7 +101,7 @@ def _posts(data: Path, mix: Mix, dice: random.Random) -> Iterator[Row]:
     posts = [
         row for code in UMSAB for row in _read(data / f"languages/{code}.train.jsonl")[first.get(code, 0) :]
     ]
-    posts *= 2
+    posts *= mix.umsab_repeats
     for name, count in _CLASS_ROWS.items():
         rows = _read(data / f"{name}.jsonl")
         for label in SENTIMENTS:

@@ -1,22 +1,16 @@
 """Which encoders a model has, and what it takes over from the model that it starts from."""
 
-import pytest
 import torch
 import transformers
 
-from harness.tiny import SIZE, build_text_encoder, tiny_changes, write_image_processing
-from harness.toy import toy
-from models.classifier import Sample
+from harness.tiny import SIZE, tiny_changes, write_image_processing
 from models.folder.config import ImageConfig
-from models.folder.files import read_config
-from models.loading import SHIPPED, load_classifier
+from models.loading import SHIPPED
 from models.network.encoders import ImageEncoder, cell_means
 from models.network.network import Network
 from models.training import recipe
-from models.training.ensemble import ensemble
 from models.training.fitting import Plan
 from models.training.recipe import Recipe, configure
-from schemas.errors import UserError
 
 
 def with_random_adapters(folder, encoder, *changes):
@@ -29,63 +23,10 @@ def with_random_adapters(folder, encoder, *changes):
     return folder
 
 
-@pytest.fixture(scope="module")
-def members(tmp_path_factory):
-    """Two text-only models, and the one that joins them."""
-    torch.manual_seed(0)
-    root = tmp_path_factory.mktemp("members")
-    first, second = (
-        with_random_adapters(root / name, build_text_encoder(root / f"{name}-encoder"), "image=none")
-        for name in ("first", "second")
-    )
-    ensemble(first, second).save(root / "both")
-    return first, second, root / "both"
-
-
-def answers(folder, runtime="reference"):
-    samples = [Sample(text, subjects=(("bad",),)) for text in ("love the bad day", "bad", "a good x, bad y")]
-    predictions = load_classifier(folder, device="cpu", runtime=runtime).classify(samples)
-    return torch.tensor([[each.probabilities, *each.subjects] for each in predictions])
-
-
-@pytest.mark.parametrize(("runtime", "tolerance"), [("reference", 1e-5), ("auto", 0.05)])
-def test_an_ensemble_answers_with_the_mean_of_its_members_logits(members, runtime, tolerance):
-    first, second, both = members
-    expected = ((answers(first).log() + answers(second).log()) / 2).softmax(2)
-    assert (expected - answers(first)).abs().max() > 0.1
-    assert torch.allclose(answers(both, runtime), expected, atol=tolerance)
-
-
-def test_further_training_tunes_both_encoders_of_an_ensemble(members):
-    both = members[2]
-    plan = Plan(text_tuning="lora", epochs=1, device="cpu")
-    after = Recipe(config=read_config(both), plan=plan, start=both).train(list(toy(40))).own_weights()
-    before = Network.load(both).own_weights()
-    assert after.keys() == before.keys()
-    moved = {name.split(".")[1] for name in before if "lora_" in name and not before[name].equal(after[name])}
-    assert moved == {"model", "partner"}
-
-
-def test_dropping_the_partner_keeps_the_first_encoders_adapters(members):
-    first, _, both = members
-    config = configure("alone", None, both, ["text.partner=none"])
-    kept = Recipe(config=config, plan=Plan(), start=both).untrained(config).own_weights()
-    adapters = {name: each for name, each in Network.load(first).own_weights().items() if "lora_" in name}
-    assert {name for name in kept if name.startswith("text")} == adapters.keys()
-    assert all(kept[name].equal(each) for name, each in adapters.items())
-
-
-def test_a_partner_with_other_tokens_is_refused(members, tmp_path):
-    other = build_text_encoder(tmp_path)
-    transformers.BertTokenizer(vocab={"[UNK]": 0, "other": 1}).save_pretrained(other)
-    with pytest.raises(UserError, match="does not use the tokens"):
-        configure("odd", None, members[0], [f"text.partner={other}"])
-
-
-def test_another_text_encoder_does_not_inherit_the_languages_or_the_partner(tmp_path):
+def test_another_text_encoder_does_not_inherit_the_languages(tmp_path):
     encoders = tiny_changes(tmp_path)
     config = configure("mine", None, SHIPPED / "accurate", encoders)
-    assert (config.languages, config.text.partner) == (("en",), None)
+    assert config.languages == ("en",)
     assert configure("mine", None, SHIPPED / "accurate", ["languages=es", *encoders]).languages == ("es",)
 
 

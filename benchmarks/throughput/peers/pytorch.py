@@ -25,8 +25,7 @@ class PyTorchModel:
         dtype = torch.bfloat16 if half and has_bfloat16(torch.device("cpu")) else torch.float32
         self._text = network.text.to(dtype)
         self._text.pooled = True  # a peer asks about no subject
-        for model in self._text.models:
-            model.set_attn_implementation("sdpa")  # the library's default
+        self._text.model.set_attn_implementation("sdpa")  # the library's default
         self._image = network.image.to(dtype, memory_format=torch.channels_last)
 
     @torch.inference_mode()
