@@ -113,7 +113,7 @@ def judgements(
 @torch.no_grad()
 def _sample(source: FeatureSource, examples: list[Example], device: torch.device) -> Features:
     """Pairs where there are any, since only they have both modalities."""
-    rows = [example for example in examples if example.images] or examples[:1]
+    rows = [example for example in examples if example.images] or examples
     with mixed_precision(device):
         return source(random.Random(0).sample(rows, min(len(rows), _SAMPLE_ROWS)))
 

@@ -88,7 +88,7 @@ class Gska(Head):
     def prepare(self, sample: Features, rows: int) -> None:
         if self.config.residual:
             text, image = _summaries(sample)
-            self.text_residual.scale.fit(text[sample.has_image])
+            self.text_residual.scale.fit(text)
             self.image_residual.scale.fit(image[sample.has_image])
 
     def forward(self, features: Features) -> Output:
