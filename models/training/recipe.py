@@ -113,7 +113,8 @@ def _inherited(start: Path, network: Network) -> dict[str, Tensor]:
 
 
 def _parts(config: ModelConfig) -> dict[str, str | None]:
-    return {"text": config.text.name, "image": config.image and config.image.name, "arch": config.head.arch}
+    image = config.image.name if config.image else None
+    return {"text": config.text.name, "image": image, "arch": config.head.arch}
 
 
 def configure(name: str, arch: str | None, start: Path | None, changes: Sequence[str]) -> ModelConfig:
