@@ -58,10 +58,11 @@ def served_accuracy(network, folder, runtime="reference"):
     return accuracy_on(load_classifier(folder, device="cpu", runtime=runtime), EXAMPLES)
 
 
-@pytest.mark.parametrize("arch", ["ffbt", "gska"])
-def test_the_papers_models_learn_and_are_served_by_the_tuned_runtime(recipe, arch, tmp_path):
+@pytest.mark.parametrize(("arch", "image"), [("ffbt", "resnet"), ("gska", "resnet"), ("gska", "siglip")])
+def test_the_papers_models_learn_and_are_served_by_the_tuned_runtime(recipe, arch, image, tmp_path):
     changes = ["head.captioner=colours"] if arch == "gska" else []
-    assert served_accuracy(recipe(arch, *changes).train(EXAMPLES), tmp_path, "auto") > 0.85
+    changes += ["image.size=80"] if image == "siglip" else []  # five patches a side, in three cells
+    assert served_accuracy(recipe(arch, *changes, image=image).train(EXAMPLES), tmp_path, "auto") > 0.85
 
 
 @pytest.mark.parametrize(
